@@ -26,13 +26,15 @@ def read(tensor: NkiTensor) -> Array:
     """A tensor's values as the engines see them: float32. It may be a view, so do not write it."""
     if tensor.dtype is float32:
         return read_raw(tensor)
-    _require_castable(tensor)
+    if tensor.dtype.is_packed:
+        _refuse_packed(tensor)
     return casting.to_float32(read_raw(tensor), tensor.dtype)
 
 
 def write(tensor: NkiTensor, values: Any, *, where: Array | None = None) -> None:
     """Round numbers to the tensor's type, and store them as :func:`write_raw` does."""
-    _require_castable(tensor)
+    if tensor.dtype.is_packed:
+        _refuse_packed(tensor)
     write_raw(tensor, casting.cast(values, tensor.dtype), where=where)
 
 
@@ -41,8 +43,7 @@ def read_raw(tensor: NkiTensor, *, skip: bool = False) -> Array:
 
     With ``skip``, whatever a run-time index puts out of bounds reads as zero and is not counted.
     """
-    core, step = _running()
-    place, valid = _locate(core, step, tensor, skip)
+    core, step, place, valid = _locate(tensor, skip)
     owner = place.allocation
     data = owner.data if owner.data is not None else owner.materialise()
     stored = fetch(place, data, owner.pitch, tensor.dtype.storage)
@@ -73,11 +74,12 @@ def write_raw(
     Only elements that are true in ``where`` change. With ``skip``, whatever a run-time index
     puts out of bounds is dropped. :func:`marks` later gives back ``mark``.
     """
-    core, step = _running()
-    place, valid = _locate(core, step, tensor, skip)
+    core, step, place, valid = _locate(tensor, skip)
     owner, itemsize = place.allocation, tensor.dtype.itemsize
-    stored = _fitted(stored, tensor)
-    where = None if where is None else _fitted(where, tensor)
+    if stored.shape != tensor.shape:
+        stored = _fitted(stored, tensor)
+    if where is not None and where.shape != tensor.shape:
+        where = _fitted(where, tensor)
     if valid is not None:
         stored = stored[valid]
         where = None if where is None else where[valid]
@@ -85,7 +87,7 @@ def write_raw(
     step.writes.append((place, nbytes))
     is_whole = nbytes == owner.nbytes and tensor._indirection is None
     is_whole = is_whole and (place.is_whole or tensor.is_contiguous())
-    data = owner.materialise(poisoned=not is_whole)
+    data = owner.data if owner.data is not None else owner.materialise(poisoned=not is_whole)
     if owner.is_borrowed:
         owner.data = data = data.copy()
         owner.is_borrowed = False
@@ -106,7 +108,7 @@ def in_bounds(tensor: NkiTensor) -> Array | None:
     """Which elements of an indirect view are in bounds, in its shape. None if all of them are."""
     if tensor._indirection is None:
         return None
-    valid = _locate(*_running(), tensor, skip=True)[1]
+    *_, valid = _locate(tensor, skip=True)
     if valid is None:
         return None
     return np.broadcast_to(
@@ -119,48 +121,42 @@ def marks(tensor: NkiTensor) -> int | Array:
     owner = tensor._allocation
     if isinstance(owner.marks, int):
         return owner.marks
-    place = _locate(*_running(), tensor, skip=False)[0]
+    _, _, place, _ = _locate(tensor, skip=False)
     found = fetch(place, owner.marks, owner.row_bytes, UNSIGNED[tensor.dtype.itemsize])
     lowest = int(found.min())
     return lowest & 0xFF if lowest == found.max() else found & 0xFF
 
 
-def _running() -> tuple[Core, Step]:
-    core = running.get()
-    assert core and core.step, "tensors are read and written only inside an instruction"
-    return core, core.step
-
-
-def _require_castable(tensor: NkiTensor) -> None:
-    if tensor.dtype.is_packed:
-        rule = "An element of a packed x4 type is four values, so it cannot be cast or computed on."
-        refuse(Kind.DTYPE, rule, repr(tensor), "Move its bits as integers, with .view().")
+def _refuse_packed(tensor: NkiTensor) -> NoReturn:
+    rule = "An element of a packed x4 type is four values, so it cannot be cast or computed on."
+    refuse(Kind.DTYPE, rule, repr(tensor), "Move its bits as integers, with .view().")
 
 
 def _fitted(array: Array, tensor: NkiTensor) -> Array:
-    if array.shape == tensor.shape:
-        return array
     if array.size == tensor.size:
         return array.reshape(tensor.shape)
     return np.broadcast_to(array, tensor.shape)
 
 
-def _locate(core: Core, step: Step, tensor: NkiTensor, skip: bool) -> tuple[Place, Array | None]:
-    owner, indirection = tensor._allocation, tensor._indirection
+def _locate(tensor: NkiTensor, skip: bool) -> tuple[Core, Step, Place, Array | None]:
+    """Who is accessing a tensor, where it lies, and which of its starts are in bounds."""
+    core = running.get()
+    assert core and core.step, "tensors are read and written only inside an instruction"
+    step, owner, indirection = core.step, tensor._allocation, tensor._indirection
     if owner.is_expired:
         rule = "A tensor allocated in the body of a run-time loop exists only in that body."
         refuse(Kind.RUNTIME_LOOP, rule, f"a later use of {owner}", "Allocate it before the loop.")
     if owner.on_chip:
         _check_tile(core, step, tensor, owner)
     if indirection is None:
-        return tensor._place, None
+        return core, step, tensor._place, None
     if indirection.kind == "tensor" and _parameter(step, tensor) not in step.declaration.indirect:
         _break(rules.NO_TENSOR_INDIRECTION, step, tensor, "is such a view")
     if isinstance(indirection.index, RuntimeValue):
         indices = np.array(indirection.index._current(), np.int64)
     else:
         indices = read_raw(indirection.index).astype(np.int64)
-    return resolve(tensor, indices, 32 if step.engine is Engine.tensor else 16, skip)
+    return core, step, *resolve(tensor, indices, 32 if step.engine is Engine.tensor else 16, skip)
 
 
 def _check_tile(core: Core, step: Step, tensor: NkiTensor, owner: Allocation) -> None:
@@ -185,7 +181,8 @@ def _check_tile(core: Core, step: Step, tensor: NkiTensor, owner: Allocation) ->
 
 
 def _parameter(step: Step, tensor: NkiTensor) -> str | None:
-    return next((name for name, value in step.arguments.items() if value is tensor), None)
+    arguments = step.declaration.named(step.args, step.kwargs)
+    return next((name for name, value in arguments.items() if value is tensor), None)
 
 
 def _break(rule: rules.Rule, step: Step, tensor: NkiTensor, found: str) -> NoReturn:

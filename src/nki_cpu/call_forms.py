@@ -5,9 +5,11 @@ from enum import Enum
 from types import FunctionType, NoneType
 from typing import Any
 
+from nki_cpu.indirection import Indirection
 from nki_cpu.memory import Allocation
 from nki_cpu.op_arguments import Op
 from nki_cpu.runtime import Core
+from nki_cpu.runtime_values import RuntimeValue
 from nki_cpu.tensor import NkiTensor
 
 _PLAIN = frozenset({NoneType, bool, int, float, str, FunctionType})
@@ -20,33 +22,46 @@ class _UnusualError(Exception):
 
 def form_of(core: Core, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable | None:
     """Equal for two calls that no rule can tell apart; None if that cannot be known."""
-    if "name" in kwargs:
-        kwargs = kwargs | {"name": type(kwargs["name"]).__name__}
+    form: list[Any] = [core.target.name, core.launch.lnc, core.index]
+    if kwargs:
+        if "name" in kwargs:
+            kwargs = kwargs | {"name": type(kwargs["name"]).__name__}
+        form.append(tuple(kwargs))
+        args = (*args, *kwargs.values())
     try:
-        forms = _forms((*args, *kwargs.values()), [])
+        _describe(args, form, {})
     except _UnusualError:
         return None
-    return core.target.name, core.launch.lnc, core.index, tuple(kwargs), forms
+    return tuple(form)
 
 
-def _forms(values: Iterable[Any], seen: list[tuple[Allocation, int]]) -> tuple[Hashable, ...]:
-    forms: list[Any] = []
+def _describe(values: Iterable[Any], form: list[Any], seen: dict[object, tuple[int, int]]) -> None:
+    """Add to ``form``, which stays flat so that it is quick to hash and to compare.
+
+    ``seen`` has the position and offset at which each allocation or register first appeared.
+    """
     for value in values:
         kind = type(value)
         if kind is NkiTensor:
-            if value._indirection is not None or value.size is None:
+            if value.size is None:
                 raise _UnusualError
             owner, offset = value._allocation, value.offset
             place = (offset, owner.row_bytes, owner.address) if owner.on_chip else owner.is_argument
-            forms.append((value.shape, value.strides, value.dtype.name, owner.buffer, place))
-            for position, (earlier, its_offset) in enumerate(seen):
-                if earlier is owner:
-                    forms.append((position, offset - its_offset))
-            seen.append((owner, offset))
+            form += (value.shape, value.strides, value.dtype.name, owner.buffer, place)
+            if owner in seen:
+                position, its_offset = seen[owner]
+                form += (Allocation, position, offset - its_offset)
+            else:
+                seen[owner] = (len(form), offset)
+            if (by := value._indirection) is not None:
+                form += (Indirection, by.kind, by.scale, by.limit, by.is_window)
+                _describe((by.index,), form, seen)
         elif kind in _PLAIN or isinstance(value, _CONSTANTS):
-            forms.append((kind, value))
+            form += (kind, value)
         elif kind is tuple or kind is list:
-            forms.append((kind, _forms(value, seen)))
+            form += (kind, len(value))
+            _describe(value, form, seen)
+        elif isinstance(value, RuntimeValue):
+            form += (kind, value._dtype.name, seen.setdefault(value, (len(form), 0)))
         else:
             raise _UnusualError
-    return tuple(forms)

@@ -24,13 +24,22 @@ _INTEGER_RANGES[dtypes.uint64.storage] = (np.float64(0), np.nextafter(2.0**64, 0
 _NIBBLE_SHIFTS = np.array([0, 4, 8, 12], np.uint16)
 
 
+@cache
+def uint32(number: int) -> Array:
+    """A constant as an array. On a small tile, converting a Python int costs more than using it."""
+    return np.array(number, np.uint32)
+
+
+_SIXTEEN, _LOW_HALF = uint32(16), uint32(0xFFFF)
+
+
 def to_float32(stored: Array, dtype: DType) -> Array:
     """The values in storage, as the engines see them. May be ``stored`` itself: do not write it."""
     if dtype.is_native:
         return stored.astype(np.float32, copy=False)
     if dtype is dtypes.bfloat16:
         widened = stored.astype(np.uint32)
-        widened <<= 16
+        widened <<= _SIXTEEN
         return widened.view(np.float32)
     if dtype.is_packed:
         raise _packed_error(dtype)
@@ -41,6 +50,8 @@ def to_float32(stored: Array, dtype: DType) -> Array:
 def cast(values: Any, dtype: DType) -> Array:
     """Plain numbers (an array or a scalar) rounded to ``dtype``, as storage. May be ``values``."""
     array: Array = np.asarray(values)
+    if dtype is dtypes.float32 and array.dtype is dtype.storage:
+        return array
     if dtype.is_integer:
         return array if array.dtype == dtype.storage else _to_integer(array, dtype.storage)
     if dtype is dtypes.bool_:
@@ -48,13 +59,11 @@ def cast(values: Any, dtype: DType) -> Array:
     if dtype.is_packed:
         raise _packed_error(dtype)
     if array.dtype != np.float32:
-        with np.errstate(over="ignore"):
-            array = array.astype(np.float32)
+        array = _narrowed(array, np.float32)
     if dtype is dtypes.float32:
         return array
     if dtype is dtypes.float16:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return array.astype(np.float16)
+        return _narrowed(array, np.float16)
     if array.ndim == 0:
         return cast(array.reshape(1), dtype).reshape(())
     if dtype is dtypes.bfloat16:
@@ -94,6 +103,11 @@ def _packed_error(dtype: DType) -> TypeError:
     )
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def _narrowed(array: Array, storage: type[np.floating[Any]]) -> Array:
+    return array.astype(storage)
+
+
 def _to_integer(array: Array, storage: np.dtype[Any]) -> Array:
     low, high = _INTEGER_RANGES[storage]
     wide = array.astype(np.float64)  # holds both ends of every 32-bit range exactly
@@ -107,11 +121,11 @@ def _to_integer(array: Array, storage: np.dtype[Any]) -> Array:
 def _drop_low_bits(array: Array, count: int) -> Array:
     """The bits of each float32 without the lowest ``count``, rounded to nearest even."""
     bits = array.view(np.uint32)
-    kept: Array = bits >> count
-    kept &= 1
-    kept += (1 << count - 1) - 1
+    kept: Array = bits >> uint32(count)
+    kept &= uint32(1)
+    kept += uint32((1 << count - 1) - 1)
     kept += bits
-    kept >>= count
+    kept >>= uint32(count)
     is_nan = np.isnan(array)
     if np.count_nonzero(is_nan):
         kept[is_nan] = (bits[is_nan] & 0x8000_0000 | 0x7FC0_0000) >> count
@@ -124,10 +138,10 @@ def _table_index(array: Array) -> Array:
     That is all that rounding to three mantissa bits depends on, so a table can do the rest.
     """
     bits = array.view(np.uint32)
-    index: Array = bits & 0xFFFF
-    index += 0xFFFF
+    index: Array = bits & _LOW_HALF
+    index += _LOW_HALF
     index |= bits
-    index >>= 16
+    index >>= _SIXTEEN
     return index
 
 

@@ -106,7 +106,7 @@ ALL = (bool_, *INTEGERS, *WIDE_INTEGERS, *FLOATS, *PACKED)
 _BY_NAME = {dtype.name: dtype for dtype in ALL}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Minifloat:
     """The layout of a signed float of eight bits or fewer."""
 

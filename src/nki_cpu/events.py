@@ -36,15 +36,19 @@ class Place(NamedTuple):
 class Step:
     """An instruction as it runs. ``reads`` and ``writes`` pair each place with the bytes moved."""
 
-    __slots__ = ("arguments", "declaration", "engine", "flops", "reads", "taint", "writes")
+    __slots__ = ("args", "declaration", "engine", "flops", "kwargs", "reads", "taint", "writes")
 
     def __init__(
-        self, declaration: "Declaration", arguments: dict[str, Any], engine: Engine, flops: int
+        self,
+        declaration: "Declaration",
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        work: tuple[Engine, int],
     ) -> None:
-        self.declaration, self.arguments, self.engine = declaration, arguments, engine
+        self.declaration, self.args, self.kwargs = declaration, args, kwargs
+        self.engine, self.flops = work
         self.reads: list[tuple[Place, int]] = []
         self.writes: list[tuple[Place, int]] = []
-        self.flops = flops
         self.taint: tuple[str, Site] | None = None
 
 

@@ -10,6 +10,7 @@ from nki_cpu.dtypes import Array
 from nki_cpu.errors import Kind, refuse
 from nki_cpu.events import Place
 from nki_cpu.memory import is_poison
+from nki_cpu.planes import extremes
 from nki_cpu.runtime import current_core
 from nki_cpu.runtime_values import RuntimeValue
 
@@ -44,7 +45,8 @@ def resolve(
     """
     indirection, owner = view._indirection, view._allocation
     assert indirection is not None
-    shape, strides, starts = view.shape, view.strides, np.asarray(view.offset, np.int64)
+    shape, strides, scale = view.shape, view.strides, indirection.scale
+    starts: Any = view.offset
     if indirection.kind == "scalar":
         indices = indices.reshape(())
     elif indirection.kind == "vector":
@@ -59,17 +61,22 @@ def resolve(
     if owner.on_chip and indirection.kind != "vector":
         first = 1 if shape else 0  # the partition dimension does not move within a row
         low, high = layout.reach(shape[first:], strides[first:])
-        position, extent = view.offset % row + indices * indirection.scale, row
+        base, extent = view.offset % row, row
     else:
         low, high = layout.reach(shape, strides)
-        position, extent = starts + indices * indirection.scale, row * owner.partitions
-    valid = (indices >= 0) & (position + low >= 0) & (position + high < extent)
-    valid &= indices < (2**40 if indirection.limit is None else indirection.limit)
-    starts = starts + indices * indirection.scale
-    if valid.all():
-        return Place(
-            owner, view.dtype, starts if starts.ndim else int(starts), shape, strides
-        ), None
+        base, extent = view.offset, row * owner.partitions
+    limit = 2**40 if indirection.limit is None else indirection.limit
+
+    def is_valid(index: Any) -> Any:
+        position = base + index * scale
+        return (index >= 0) & (index < limit) & (position + low >= 0) & (position + high < extent)
+
+    # The valid indices are one unbroken range, so it is enough to try the two extremes.
+    lowest, highest = extremes(indices)
+    starts = starts + (indices if indices.ndim else lowest) * scale
+    if is_valid(lowest) and is_valid(highest):
+        return Place(owner, view.dtype, starts, shape, strides), None
+    valid = np.asarray(is_valid(indices))
     _check_written(indirection.index, indices[~valid], skip)
     if not skip:
         allowed = "" if indirection.limit is None else f" (0 to {indirection.limit - 1} are valid)"
@@ -79,7 +86,8 @@ def resolve(
             f"index {indices[~valid][0]}{allowed} into {owner}",
             "Correct the index, or give a DMA instruction oob_mode=nisa.oob_mode.skip.",
         )
-    return Place(owner, view.dtype, starts[valid], shape, strides), np.asarray(valid)
+    kept = starts[valid] if valid.ndim else np.empty(0, np.int64)
+    return Place(owner, view.dtype, kept, shape, strides), valid
 
 
 def _check_written(index: Any, strays: Array, skip: bool) -> None:

@@ -93,6 +93,7 @@ class Declaration:
         self._positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
         self._defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         self._known = frozenset(self._names)
+        self._name_at = [*self._positional, "name"].index("name")
         self._types = [(p.name, kinds) for p in parameters if (kinds := _accepted(p.annotation))]
         self.takes_engine = len(engines) > 1 and "engine" in self._known
         self.rules = tuple(rules)
@@ -117,6 +118,11 @@ class Declaration:
         values = self._defaults | kwargs
         values.update(zip(self._positional, args, strict=False))
         return values
+
+    def name_given(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        """A call's ``name`` argument."""
+        name: str | None = args[self._name_at] if len(args) > self._name_at else kwargs.get("name")
+        return name
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments by name, once their number and types have been checked."""
@@ -236,9 +242,8 @@ def instruction(
             assert core.step is None, "an instruction may not issue another"
             try:
                 form = form_of(core, args, kwargs)
-                if verdict := approved.get(form):
-                    values = declared.named(args, kwargs)
-                else:
+                verdict, values = approved.get(form), None
+                if verdict is None:
                     values = declared.bind(args, kwargs)
                     verdict = approve(core, values)
                     if len(approved) >= _REMEMBERED_FORMS:
@@ -247,8 +252,12 @@ def instruction(
                         approved[form] = verdict
                 if core.loop is not None:
                     core.loop.note(declared.label, args, kwargs)
-                core.step = step = Step(declared, values, *verdict)
-                result = body(**values)
+                if values is None:
+                    core.step = step = Step(declared, args, kwargs, verdict)
+                    result = body(*args, **kwargs)
+                else:  # Binding may have read a pattern's registers.
+                    core.step = step = Step(declared, (), values, verdict)
+                    result = body(**values)
             except NkiError as error:
                 error.api = error.api or declared.label
                 raise
@@ -272,7 +281,7 @@ def _require_partitions(core: Core, values: dict[str, Any]) -> None:
 
 def _finish(core: Core, step: Step) -> None:
     core.counts.add(step)
-    if name := step.arguments.get("name"):
+    if name := step.declaration.name_given(step.args, step.kwargs):
         core.instruction_names.setdefault(name, len(core.instruction_names))
     if core.launch.listeners:
         event = event_of(step, core.launch.kernel, core.index)

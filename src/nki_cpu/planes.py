@@ -19,6 +19,11 @@ def repeated(byte: int, itemsize: int) -> Array:
     return np.array(byte * _EVERY_BYTE[itemsize], UNSIGNED[itemsize])
 
 
+def extremes(integers: Array) -> tuple[int, int]:
+    """The least and the greatest. On few elements this is much quicker than ``min`` and ``max``."""
+    return integers.item(integers.argmin()), integers.item(integers.argmax())
+
+
 def _window(place: Place, plane: Array, pitch: int, dtype: np.dtype[Any]) -> tuple[Array, Any]:
     """A view of ``plane`` (bytes or marks), and the index that picks the place from it."""
     owner, _, start, shape, strides, is_whole = place
@@ -35,9 +40,9 @@ def _window(place: Place, plane: Array, pitch: int, dtype: np.dtype[Any]) -> tup
         return np.ndarray(shape, dtype, plane, position, steps), ...
     if not position.size:
         return np.empty((0, *shape), dtype), ...
-    first = int(position.min())
-    picks = ((position - first) // itemsize).astype(np.intp)
-    rows = int(picks.max()) + 1
+    first, last = extremes(position)
+    picks = ((position - first) // itemsize).astype(np.intp, copy=False)
+    rows = (last - first) // itemsize + 1
     return np.ndarray((rows, *shape), dtype, plane, first, (itemsize, *steps)), picks
 
 

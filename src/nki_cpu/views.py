@@ -56,6 +56,14 @@ def require_free(tensor: "NkiTensor", dim: int, action: str) -> None:
         )
 
 
+def partitions(tile: "NkiTensor", start: int, count: int) -> "NkiTensor":
+    """``tile[start : start + count]`` for an instruction, whose rules have checked the range."""
+    if tile._indirection is not None:
+        return tile[start : start + count]
+    offset = tile.offset + start * tile.strides[0]
+    return tile._derive((count, *tile.shape[1:]), tile.strides, offset, None)
+
+
 def index(tensor: "NkiTensor", key: Any) -> "NkiTensor":
     fixed_rows = has_fixed_rows(tensor)
     on_chip, indirection, offset = tensor._allocation.on_chip, tensor._indirection, tensor.offset

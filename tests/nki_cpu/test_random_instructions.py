@@ -147,3 +147,29 @@ REFUSALS = [
 def test_refusal(run, refused, target, kind, match, body):
     with refused(kind, match):
         run(body, target=target)
+
+
+def lane_by_lane(words, count):
+    """The model's generator in plain integers: hash the state, then count with SplitMix64."""
+    key, numbers = 0, []
+    for word in words:
+        key = (key ^ key >> 29 ^ word) * 0xBF58476D1CE4E5B9 % 2**64
+    for step in range(1, len(words) + count + 1):
+        z = (key + step * 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        numbers.append((z ^ z >> 31) >> 32)
+    return numbers[len(words) :]
+
+
+@pytest.mark.parametrize("lanes", [1, 5, 128])
+@pytest.mark.parametrize(("engine", "words"), [(GPSIMD, 6), (VECTOR, 24)])
+def test_a_state_fixes_its_own_lanes_numbers(run, lanes, engine, words):
+    def body(state):
+        out = tile(lanes, 3)
+        nisa.rand_set_state(state, engine)
+        nisa.rng(out, engine)
+        return out
+
+    state = np.random.default_rng(0).integers(2**32, size=(lanes, words), dtype=np.uint32)
+    assert run(body, state).tolist() == [lane_by_lane(row, 3) for row in state.tolist()]

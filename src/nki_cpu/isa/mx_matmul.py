@@ -15,6 +15,7 @@ from nki_cpu.tensor import NkiTensor
 
 __all__ = ["nc_matmul_mx"]
 
+_FACTORS = casting.to_float32(np.arange(256), dtypes.float8_e8m0fnu).astype(np.float64)
 _INPUTS = "stationary moving stationary_scale moving_scale"
 
 
@@ -175,14 +176,15 @@ def nc_matmul_mx(
         sdk-2.32:nki/guides/architecture/trainium3_arch.rst,
         sdk-2.32:nki/deep-dives/src/mxfp-matmul/mx_cpu_utils.py
     """
-    product = _dequantised(stationary, stationary_scale) @ _dequantised(moving, moving_scale).T
+    product = _dequantised(stationary, stationary_scale).dot(_dequantised(moving, moving_scale).T)
     psum_accumulation.deposit(dst, product.astype(np.float32), accumulate)
 
 
 def _dequantised(packed: NkiTensor, scale: NkiTensor) -> Array:
     """As ``(free, K)``. In float64, since one input's scale may be offset by the other's."""
     partitions = packed.shape[0]
-    values = casting.unpack(access.read_raw(packed).reshape(partitions, -1), packed.dtype)
-    factors = casting.to_float32(mx_scales.read(scale, partitions), dtypes.float8_e8m0fnu)
-    factors = factors.astype(np.float64).repeat(mx_scales.GROUP_PARTITIONS, axis=0)
-    return np.reshape((values * factors[..., None]).swapaxes(0, 1), (-1, 4 * partitions))
+    values = casting.unpack(access.read_raw(packed).reshape(partitions, -1).T, packed.dtype)
+    factors = _FACTORS.take(mx_scales.read(scale, partitions).T)
+    groups = values.astype(np.float64).reshape(*factors.shape, -1)
+    groups *= factors[..., None]
+    return groups.reshape(-1, 4 * partitions)

@@ -1,10 +1,12 @@
 """Quantisation to the microscaling (MX) formats."""
 
 import math
+from functools import cache
 
 import numpy as np
 
 from nki_cpu import access, casting, dtypes, rules
+from nki_cpu.dtypes import Array, DType
 from nki_cpu.enums import SBUF, Engine
 from nki_cpu.errors import Kind
 from nki_cpu.instruction import instruction
@@ -14,7 +16,7 @@ from nki_cpu.tensor import NkiTensor
 
 __all__ = ["quantize_mx"]
 
-_SCALE_BIAS, _NAN_SCALE = 127, 255
+_MANTISSA_BITS, _NAN_SCALE = casting.uint32(23), 255
 
 
 @instruction(
@@ -117,13 +119,19 @@ def quantize_mx(
         sdk-2.32:nki/deep-dives/mxfp-matmul.rst
     """
     groups = access.read(src).reshape(-1, mx_scales.GROUP_PARTITIONS, free_size(dst), 4)
-    amax = np.abs(groups).max(axis=(1, 3))
-    # The largest value is to land one binade below the top one. frexp's offset cancels out.
-    top_exponent = math.frexp(dtypes.MINIFLOATS[dst.dtype].largest)[1]
-    codes = np.maximum(np.frexp(amax)[1] - (top_exponent - 1) + _SCALE_BIAS, 0)
-    codes[amax == 0] = 0
-    codes[~np.isfinite(amax)] = _NAN_SCALE
-    codes = codes.astype(np.uint8)
-    values = groups / casting.to_float32(codes, dtypes.float8_e8m0fnu)[:, None, :, None]
+    magnitudes = np.maximum.reduce(np.abs(groups), axis=1)
+    exponents = np.maximum.reduce(magnitudes, axis=2).view(np.uint32) >> _MANTISSA_BITS
+    codes, scales = _scales_by_exponent(dst.dtype)
+    values = groups / scales.take(exponents)[:, None, :, None]
     access.write_raw(dst, casting.pack(values, dst.dtype))
-    mx_scales.write(dst_scale, codes)
+    mx_scales.write(dst_scale, codes.take(exponents))
+
+
+@cache
+def _scales_by_exponent(dtype: DType) -> tuple[Array, Array]:
+    """A group's scale, as a byte and as a number, by the exponent bits of its largest value."""
+    # That value is to land one binade below the top one. Both formats have a bias of 127.
+    top_exponent = math.floor(math.log2(dtypes.MINIFLOATS[dtype].largest))
+    codes = np.maximum(np.arange(256) - (top_exponent - 1), 0).astype(np.uint8)
+    codes[-1] = _NAN_SCALE  # for infinity and NaN
+    return codes, casting.to_float32(codes, dtypes.float8_e8m0fnu)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nki_cpu import access, dtypes, rules
+from nki_cpu import access, dtypes, rules, views
 from nki_cpu.dtypes import Array
 from nki_cpu.errors import Kind
 from nki_cpu.rules import Call, Rule, free_size, indirection_of, start_partition
@@ -56,11 +56,13 @@ def read(scale: NkiTensor, partitions: int) -> Array:
         whole = access.read_raw(scale)
         parts = [whole[start : start + _ROWS] for start in starts]
     else:
-        parts = [access.read_raw(scale[start : start + _ROWS]) for start in starts]
-    return np.concatenate(parts).reshape(partitions // GROUP_PARTITIONS, -1)
+        parts = [access.read_raw(views.partitions(scale, start, _ROWS)) for start in starts]
+    rows = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return rows.reshape(partitions // GROUP_PARTITIONS, -1)
 
 
 def write(scale: NkiTensor, codes: Array) -> None:
     """Spread rows of scale bytes over the quadrants, and leave the other partitions alone."""
-    for quadrant, rows in enumerate(codes.reshape(-1, _ROWS, codes.shape[1])):
-        access.write_raw(scale[quadrant * QUADRANT : quadrant * QUADRANT + _ROWS], rows)
+    for row in range(0, len(codes), _ROWS):
+        rows = views.partitions(scale, row * GROUP_PARTITIONS, _ROWS)
+        access.write_raw(rows, codes[row : row + _ROWS])

@@ -132,12 +132,13 @@ def rand2(
 
     :source: sdk:nki/api/nki/isa/__init__.py, sdk-2.32:nki/guides/architecture/trainium3_arch.rst
     """
-    low, high = (np.ravel(end) for end in np.broadcast_arrays(alu.per_row(min), alu.per_row(max)))
-    if not (is_ordered := low < high).all():
-        first = is_ordered.argmin()
-        value_rules.broken(_ORDERED, f"min is {low[first]} and max is {high[first]}")
+    low, high = alu.per_row(min), alu.per_row(max)
+    is_ordered = low < high
+    if np.count_nonzero(is_ordered) < is_ordered.size:
+        lows, highs = (end[~is_ordered] for end in np.broadcast_arrays(low, high))
+        value_rules.broken(_ORDERED, f"min is {lows[0]} and max is {highs[0]}")
     span = high.astype(np.float64) - low
-    access.write(dst, low[:, None] + span[:, None] * generators.random_fractions(dst))
+    access.write(dst, low + span * generators.random_fractions(dst))
 
 
 @instruction(
