@@ -1,4 +1,4 @@
-"""How fast the CPU model is: a large matmul against NumPy, and the cost of one instruction.
+"""How fast the CPU model is: a large matmul against NumPy, and the cost of each instruction.
 
 Run with ``python benchmarks/nki_cpu_speed.py``. Times are CPU seconds, the best of several runs,
 so set ``OMP_NUM_THREADS=1``. The exit status is 1 if a budget is missed.
@@ -6,21 +6,24 @@ so set ``OMP_NUM_THREADS=1``. The exit status is 1 if a budget is missed.
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 
 import numpy as np
+from nki_cpu_calls import Calls, on_one_core, on_two_cores
 
 from nki_cpu import isa as nisa
 from nki_cpu import language as nl
+from nki_cpu import using
 from nki_cpu.launch import jit
 
 SIZE = 2048
 MATMUL_BUDGET = 5.0  # times NumPy
 INSTRUCTION_BUDGET = 50.0  # microseconds
-REPEATS = 200
+REPEATS, ROUNDS = 200, 40
 
 
-def best_seconds(work: Callable[[], object], runs: int = 5) -> float:
+def best_seconds(work: Callable[[], object], runs: int) -> float:
     times = []
     for _ in range(runs):
         start = time.process_time()
@@ -46,36 +49,27 @@ def tiled_matmul(a_transposed: nl.NkiTensor, b: nl.NkiTensor) -> nl.NkiTensor:
     return out
 
 
+def repeat(call: Callable[[], object]) -> None:
+    for _ in range(REPEATS):
+        call()
+
+
 @jit
-def instruction_costs(x: nl.NkiTensor) -> dict[str, float]:
-    a, b, c = nl.load(x), nl.load(x), nl.load(x)
-    column = nl.ndarray((x.shape[0], 1), x.dtype)
-    product = nl.ndarray(x.shape, nl.float32, nl.psum)
-    # topk needs 16 partitions, and the searches need rows of 8.
-    wide, eight = nl.zeros((16, 8), nl.float32), nl.zeros((16, 8), nl.float32)
-    nisa.iota(wide, [[1, 8]])
-    halves, places = nl.zeros((16, 8), nl.bfloat16), nl.ndarray((16, 8), nl.uint32)
-    best, bound = nl.ndarray((16, 8), nl.bfloat16), nl.zeros((16, 1), nl.float32)
-    calls = {
-        "dma_copy": lambda: nisa.dma_copy(c, x),
-        "sliced copy": lambda: nisa.dma_copy(c[:2, :2], x[:2, :2]),
-        "tensor_copy": lambda: nisa.tensor_copy(c, a),
-        "tensor_tensor": lambda: nisa.tensor_tensor(c, a, b, nl.add),
-        "tensor_scalar": lambda: nisa.tensor_scalar(c, a, nl.multiply, 2.0),
-        "tensor_reduce": lambda: nisa.tensor_reduce(column, nl.add, a, axis=1),
-        "activation": lambda: nisa.activation(c, nl.exp, a),
-        "nc_matmul": lambda: nisa.nc_matmul(product, a, b),
-        "range_select": lambda: nisa.range_select(
-            eight, wide, nl.greater_equal, nl.less, bound, bound
-        ),
-        "nc_find_index8": lambda: nisa.nc_find_index8(places, wide, wide),
-        "nc_match_replace8": lambda: nisa.nc_match_replace8(eight, wide, wide, 0.0),
-        "topk": lambda: nisa.topk(best, places, halves, 128),
-    }
-    return {
-        name: best_seconds(lambda call=call: [call() for _ in range(REPEATS)], 40) / REPEATS * 1e6
-        for name, call in calls.items()
-    }
+def instruction_costs(x: nl.NkiTensor, make: Callable[[nl.NkiTensor], Calls]) -> dict[str, float]:
+    """Microseconds for each call. The rounds are interleaved, so a busy spell spoils only a few."""
+    calls = make(x)
+    rounds = [
+        {name: best_seconds(partial(repeat, call), runs=1) for name, call in calls.items()}
+        for _ in range(ROUNDS)
+    ]
+    count = REPEATS * nl.num_programs(0)  # The process's time covers both cores.
+    return {name: min(times[name] for times in rounds) / count * 1e6 for name in calls}
+
+
+def untimed(names: Collection[str]) -> list[str]:
+    """The instructions that are not among ``names``."""
+    declared = (getattr(getattr(nisa, name), "declaration", None) for name in nisa.__all__)
+    return [each.name for each in declared if each and each.engines and each.name not in names]
 
 
 def main() -> int:
@@ -87,10 +81,18 @@ def main() -> int:
     print(
         f"{SIZE}^3 float32 matmul: {model:.2f} s, {model / numpy:.1f} times NumPy's {numpy:.2f} s"
     )
-    costs = instruction_costs(np.ones((4, 4), np.float32))
-    for name, cost in costs.items():
-        print(f"{name:<18}{cost:5.1f} us")
-    return int(model / numpy > MATMUL_BUDGET or max(costs.values()) > INSTRUCTION_BUDGET)
+    x = np.ones((4, 4), np.float32)
+    with using(target="trn3"):
+        costs = instruction_costs[1](x, on_one_core) | instruction_costs[2](x, on_two_cores)
+    for name, cost in sorted(costs.items(), key=lambda item: item[1]):
+        print(f"{name:<26}{cost:5.1f} us")
+    faults = [f"{name} is over budget" for name, cost in costs.items() if cost > INSTRUCTION_BUDGET]
+    faults += [f"{name} has no call in nki_cpu_calls.py" for name in untimed(costs)]
+    if model / numpy > MATMUL_BUDGET:
+        faults.append("the matmul is over budget")
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return int(bool(faults))
 
 
 if __name__ == "__main__":
