@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
 import numpy as np
 
 from neuron_facts.records import nearest
-from nki_cpu import removed
+from nki_cpu import removed, stray_arguments
 from nki_cpu import rules as rule_makers
 from nki_cpu.call_forms import form_of
 from nki_cpu.enums import ENGINE_NAMES, Engine, dependency
@@ -261,6 +261,9 @@ def instruction(
             except NkiError as error:
                 error.api = error.api or declared.label
                 raise
+            except (ValueError, OverflowError) as error:
+                stray_arguments.blame(error, declared.label, declared.named(args, kwargs))
+                raise
             finally:
                 core.step = None
             _finish(core, step)
@@ -312,6 +315,10 @@ def operation(
                     raise
                 inner = error.api.partition("nisa.")[2].rstrip(")")
                 error.api = f"{declared.label} (through nisa.{inner})" if inner else declared.label
+                raise
+            except (ValueError, OverflowError) as error:
+                if not calls_back:
+                    stray_arguments.blame(error, declared.label, declared.named(args, kwargs))
                 raise
 
         run.declaration = declared  # type: ignore[attr-defined]

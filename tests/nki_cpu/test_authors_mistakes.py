@@ -99,3 +99,23 @@ def test_a_dataclass_with_slots_can_hold_an_argument():
     weights = Weights(X.copy())
     jit(lambda held: fill_each(held.w))(weights)
     assert (weights.w == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("match", "call"),
+    [
+        ("tensor_scalar: operand0 must fit", lambda x: nisa.tensor_scalar(x, x, nl.add, 10**400)),
+        ("nisa.memset: value must fit", lambda x: nisa.memset(x, -(10**400))),
+        ("nl.sum: keepdims cannot be a NumPy", lambda x: nl.sum(x, 1, keepdims=np.ones(2))),
+        ("priority cannot be a NumPy", lambda x: nisa.dma_copy(x, x, priority=np.ones(2))),
+    ],
+)
+def test_an_argument_that_numpy_rejects_is_named(run, refused, match, call):
+    with refused("argument", match) as caught:
+        run(call, np.ones((2, 2), np.float32))
+    assert caught.value.site == (__file__, call.__code__.co_firstlineno)
+
+
+def test_a_loop_bodys_own_error_is_left_alone(run):
+    with pytest.raises(ValueError, match="invalid literal"):
+        run(lambda: nl.fori_loop(0, 10**400, lambda _: int("x")))

@@ -104,3 +104,13 @@ def test_logical_not_of_an_integer_flips_its_lowest_bit(run):
     with pytest.warns(nki_cpu.NkiWarning, match="lowest bit"):
         result = run(nl.logical_not, x)
     np.testing.assert_array_equal(result, x ^ 1)
+
+
+def test_a_matmul_cannot_add_to_another_tile_at_its_address(run, refused):
+    def body(x):
+        first, alias = (nl.ndarray(x.shape, nl.float32, nl.psum, address=(0, 0)) for _ in range(2))
+        nisa.nc_matmul(first, x, x)
+        nisa.nc_matmul(alias, x, x, accumulate=True)
+
+    with refused("accumulation"):
+        run(body, np.ones((2, 2), np.float32))
