@@ -43,10 +43,12 @@ def _describe(values: Iterable[Any], form: list[Any], seen: dict[object, tuple[i
     for value in values:
         kind = type(value)
         if kind is NkiTensor:
-            if value.size is None:
+            if value.size is None or value._register_slots:
                 raise _UnusualError
             owner, offset = value._allocation, value.offset
-            place = (offset, owner.row_bytes, owner.address) if owner.on_chip else owner.is_argument
+            place: Hashable = owner.is_argument
+            if owner.on_chip:
+                place = (offset, owner.partitions, owner.row_bytes, owner.address)
             form += (value.shape, value.strides, value.dtype.name, owner.buffer, place)
             if owner in seen:
                 position, its_offset = seen[owner]

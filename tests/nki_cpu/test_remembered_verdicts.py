@@ -86,3 +86,23 @@ def test_a_remembered_call_keeps_its_name(refused):
         jit(kernel).with_schedule([("b", "a"), ("c", "b")])()
     with refused("schedule", "'d'"):
         jit(kernel).with_schedule([("d", "a")])()
+
+
+@pytest.mark.parametrize("target", [table, lambda: table().vector_select(0, rows())])
+def test_a_constant_count_does_not_excuse_a_register_of_the_same_value(refused, target):
+    def kernel(count):
+        nl.store(target(), tile(8, 4).ap([[4, 8], [1, count(4)]]))
+
+    jit(kernel)(int)
+    with refused("view", "cannot hold a register"):
+        jit(kernel)(nisa.register_alloc)
+
+
+def test_a_tall_tile_is_refused_first_though_its_slice_was_seen(refused):
+    def kernel(partitions, row):
+        source = table().vector_select(0, nl.full((8, 1), row, nl.uint32))
+        nisa.dma_copy(nl.ndarray((partitions, 4), nl.float32)[:8], source)
+
+    jit(kernel)(8, 0)
+    with refused("partition-count"):
+        jit(kernel)(256, 8)
