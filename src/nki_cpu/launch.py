@@ -101,7 +101,7 @@ class Kernel:
         arguments = Arguments(launch)
         programs = [self._program(core, arguments, args, kwargs) for core in launch.cores]
         with np.errstate(all="ignore"):
-            results = launch.scheduler.run(programs)
+            results = launch.run(programs)
             self._check_schedule(launch)
             outputs = final_checks.outputs_of(results[0])
             final_checks.require_same_outputs(outputs, final_checks.outputs_of(results[-1]))

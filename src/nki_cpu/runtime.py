@@ -1,6 +1,6 @@
 """The state of a running kernel: its launch, its cores and the instruction in progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -48,6 +48,15 @@ class Launch(_Stateful):
         # Shared HBM tensors, by name or else by position, so that both cores get the same one.
         self.shared: dict[tuple[str, int], Allocation] = {}
         self._warned: set[tuple[Kind, Site]] = set()
+
+    def run(self, programs: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Run a program on each core."""
+        try:
+            return self.scheduler.run(programs)
+        finally:
+            # A launch and its cores form a cycle, and these are too large to await the collector.
+            for core in self.cores:
+                core.arenas.clear()
 
     def warn(
         self, kind: Kind, rule: str, found: str = "", fix: str = "", site: Site | None = None

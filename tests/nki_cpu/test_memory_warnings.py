@@ -1,5 +1,6 @@
 """Unwritten memory, spills and the liveness that they rest on."""
 
+import gc
 import inspect
 import tracemalloc
 
@@ -133,3 +134,19 @@ def test_memory_does_not_grow_with_the_instruction_count(monkeypatch):
 
     peak(50)  # fills the caches
     assert peak(1000) < 1.5 * peak(100)
+
+
+def test_a_launch_gives_back_placed_memory_without_the_cycle_collector():
+    @jit
+    def kernel():
+        nisa.memset(nl.ndarray((4, 4), nl.float32, address=(0, 0)), 0.0)
+
+    gc.disable()
+    tracemalloc.start()
+    try:
+        kernel()
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < 2**20 < peak
