@@ -6,19 +6,20 @@ from collections.abc import Mapping
 import numpy as np
 
 from nki_cpu.errors import Kind, NkiError
+from nki_cpu.rules import listed
 
 
 def blame(error: Exception, label: str, arguments: Mapping[str, object]) -> None:
-    """Refuse the call if one of its arguments explains ``error``."""
-    for name, value in arguments.items():
-        if isinstance(error, ValueError) and isinstance(value, np.ndarray) and value.size != 1:
-            rule, found = f"{name} cannot be a NumPy array.", f"an array of shape {value.shape}"
-            fix = "Pass a Python value, or a tuple where several are needed."
-        elif type(value) is int and abs(value) > sys.float_info.max:
-            rule, found = f"{name} must fit a float.", f"an integer of {value.bit_length():,} bits"
-            fix = 'For infinity, pass float("inf").'
-        else:
-            continue
-        refusal = NkiError(Kind.ARGUMENT, rule, found, fix)
-        refusal.api = label
-        raise refusal from error
+    """Refuse the call if any of its arguments could explain ``error``, and name each of those."""
+    huge = [n for n, v in arguments.items() if type(v) is int and abs(v) > sys.float_info.max]
+    arrays = [n for n, v in arguments.items() if isinstance(v, np.ndarray) and v.size != 1]
+    if huge:
+        rule, fix = f"{listed(huge)} must fit a float.", 'For infinity, pass float("inf").'
+    elif arrays and isinstance(error, ValueError):
+        rule = f"{listed(arrays, 'or')} cannot be a NumPy array."
+        fix = "Pass a Python value, or a tuple where several are needed."
+    else:
+        return
+    refusal = NkiError(Kind.ARGUMENT, rule, fix=fix)
+    refusal.api = label
+    raise refusal from error
