@@ -26,15 +26,13 @@ def read(tensor: NkiTensor) -> Array:
     """A tensor's values as the engines see them: float32. It may be a view, so do not write it."""
     if tensor.dtype is float32:
         return read_raw(tensor)
-    if tensor.dtype.is_packed:
-        _refuse_packed(tensor)
+    _require_castable(tensor)
     return casting.to_float32(read_raw(tensor), tensor.dtype)
 
 
 def write(tensor: NkiTensor, values: Any, *, where: Array | None = None) -> None:
     """Round numbers to the tensor's type, and store them as :func:`write_raw` does."""
-    if tensor.dtype.is_packed:
-        _refuse_packed(tensor)
+    _require_castable(tensor)
     write_raw(tensor, casting.cast(values, tensor.dtype), where=where)
 
 
@@ -76,10 +74,8 @@ def write_raw(
     """
     core, step, place, valid = _locate(tensor, skip)
     owner, itemsize = place.allocation, tensor.dtype.itemsize
-    if stored.shape != tensor.shape:
-        stored = _fitted(stored, tensor)
-    if where is not None and where.shape != tensor.shape:
-        where = _fitted(where, tensor)
+    stored = _fitted(stored, tensor)
+    where = None if where is None else _fitted(where, tensor)
     if valid is not None:
         stored = stored[valid]
         where = None if where is None else where[valid]
@@ -87,7 +83,7 @@ def write_raw(
     step.writes.append((place, nbytes))
     is_whole = nbytes == owner.nbytes and tensor._indirection is None
     is_whole = is_whole and (place.is_whole or tensor.is_contiguous())
-    data = owner.data if owner.data is not None else owner.materialise(poisoned=not is_whole)
+    data = owner.materialise(poisoned=not is_whole)
     if owner.is_borrowed:
         owner.data = data = data.copy()
         owner.is_borrowed = False
@@ -127,12 +123,15 @@ def marks(tensor: NkiTensor) -> int | Array:
     return lowest & 0xFF if lowest == found.max() else found & 0xFF
 
 
-def _refuse_packed(tensor: NkiTensor) -> NoReturn:
-    rule = "An element of a packed x4 type is four values, so it cannot be cast or computed on."
-    refuse(Kind.DTYPE, rule, repr(tensor), "Move its bits as integers, with .view().")
+def _require_castable(tensor: NkiTensor) -> None:
+    if tensor.dtype.is_packed:
+        rule = "An element of a packed x4 type is four values, so it cannot be cast or computed on."
+        refuse(Kind.DTYPE, rule, repr(tensor), "Move its bits as integers, with .view().")
 
 
 def _fitted(array: Array, tensor: NkiTensor) -> Array:
+    if array.shape == tensor.shape:
+        return array
     if array.size == tensor.size:
         return array.reshape(tensor.shape)
     return np.broadcast_to(array, tensor.shape)

@@ -3,9 +3,8 @@
 from collections import Counter
 
 from nki_cpu.enums import ON_CHIP, Engine, MemoryRegion
-from nki_cpu.events import Step
+from nki_cpu.events import Place, Step
 from nki_cpu.liveness import Ledger
-from nki_cpu.memory import Allocation
 from nki_cpu.target import Target
 
 # Looking up an enum's member is slow.
@@ -31,30 +30,26 @@ class Counts:
         self.instructions += 1
         self.by_engine[step.engine] += 1
         self.flops += step.flops
-        read = written = 0
-        for place, nbytes in step.reads:
-            if place.allocation.on_chip:
-                self._use(place.allocation)
-            else:
-                read += nbytes
-        for place, nbytes in step.writes:
-            if place.allocation.on_chip:
-                self._use(place.allocation)
-            else:
-                written += nbytes
+        read, written = self._hbm_bytes(step.reads), self._hbm_bytes(step.writes)
+        self.hbm_read_bytes += read
+        self.hbm_write_bytes += written
         if step.engine is _DMA:
             self.dma_sizes[written or read or sum(nbytes for _, nbytes in step.writes)] += 1
         elif step.engine is _TENSOR and step.flops:
             self.matmul_flops[_peak_key(step)] += step.flops
-        self.hbm_read_bytes += read
-        self.hbm_write_bytes += written
 
-    def _use(self, tile: Allocation) -> None:
-        """Begin or extend a tile's life."""
-        if tile.span is None:
-            self.ledgers[tile.buffer].open(tile, self.instructions)
-        else:
-            tile.span[1] = self.instructions
+    def _hbm_bytes(self, accesses: list[tuple[Place, int]]) -> int:
+        """The bytes that are in HBM. Tiles on the chip have their lives extended instead."""
+        total = 0
+        for place, nbytes in accesses:
+            owner = place.allocation
+            if not owner.on_chip:
+                total += nbytes
+            elif owner.span is None:
+                self.ledgers[owner.buffer].open(owner, self.instructions)
+            else:
+                owner.span[1] = self.instructions
+        return total
 
 
 def _peak_key(step: Step) -> str:

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from nki_cpu import casting
 from nki_cpu.dtypes import Array
 from nki_cpu.enums import Engine
 from nki_cpu.rules import free_size, start_partition
@@ -23,7 +24,7 @@ _ROUNDS = [
     (np.array(27, np.uint64), np.array(_SECOND_MIX, np.uint64)),
 ]
 _LAST_SHIFT, _HALF = np.array(31, np.uint64), np.array(32, np.uint64)
-_SPARE_BITS, _FRACTION = np.array(8, np.uint32), np.array(2**-24, np.float32)
+_SPARE_BITS, _FRACTION = casting.uint32(8), np.array(2**-24, np.float32)
 
 
 @lru_cache(maxsize=16)
